@@ -9,6 +9,7 @@ import structlog
 from controller.clients import airflow
 from controller.clients.base import JobClient
 from controller.clients.edit_check import EditCheck, replaces_attempt
+from controller.clients.urgency import urgency
 from controller.diagnosis.requests import cannot_watch
 from controller.diagnosis.setup import LAUNCHED_ELSEWHERE
 from controller.job.demand import Placement
@@ -211,11 +212,7 @@ class CustomResourceClient(JobClient):
 
     def _changed(self, change: Change[StoredJob]) -> None:
         stored = change.latest
-        if change.initial and stored.status != b"{}":
-            priority = Priority.BACKGROUND
-        else:
-            priority = Priority.NORMAL if change.old else Priority.BULK
-        self._wake(self._key_of(stored), priority)
+        self._wake(self._key_of(stored), urgency(self.kind, change))
         if change.old is None and not change.initial:
             for earlier in self._tries(stored):
                 self._wake(self._key_of(earlier), Priority.NORMAL)

@@ -17,8 +17,11 @@ class Priority(enum.IntEnum):
 
     URGENT = 0
     NORMAL = 1
-    BULK = 2
-    BACKGROUND = 3
+    BULK = 2  # new jobs
+    # Jobs that go on waiting in their queue. A burst gets its places in the queue before their
+    # statuses are brought up to date, and one pass then covers all that has happened to each.
+    QUEUED = 3
+    BACKGROUND = 4
 
 
 class Lanes(Generic[K]):
@@ -50,7 +53,7 @@ class Lanes(Generic[K]):
 
     def pop(self, lowest: Priority) -> K | None:
         """The next key of at least this priority."""
-        turns = self._turns[min(lowest, Priority.BULK)] or self._turns[lowest]
+        turns = self._turns[min(lowest, Priority.QUEUED)] or self._turns[lowest]
         if not turns:
             return None
         group = next(iter(turns))

@@ -47,7 +47,7 @@ async def test_a_burst_costs_another_group_one_turn_whatever_its_priority():
         queue = WorkQueue(group_of=lambda key: key[0])
         for number in range(5000):
             queue.add(f"a{number}", burst)
-        queue.add("b", Priority.BULK)
+        queue.add("b", Priority.QUEUED)
         assert [(await queue.take()).key for _ in range(3)] == ["a0", "b", "a1"]
 
 
@@ -75,7 +75,7 @@ def test_lanes_give_a_groups_most_urgent_key_and_hold_none_back(script):
             assert all(each > priority for each in model.values())
         else:
             assert taken == min((k for k in model if k % 3 == taken % 3), key=model.get)
-            assert model[taken] <= max(Priority.BULK, min(model.values()))
+            assert model[taken] <= max(Priority.QUEUED, min(model.values()))
             assert model.pop(taken) <= priority
         assert Counter(model.values()) == Counter({each: lanes.depth(each) for each in Priority})
 

@@ -308,7 +308,7 @@ def _urgency(change: Change[objects.Workload]) -> Priority:
         return Priority.URGENT
     if change.initial:
         return Priority.BACKGROUND
-    return Priority.BULK if now is Phase.PENDING else Priority.NORMAL
+    return Priority.QUEUED if now in (Phase.PENDING, Phase.RESERVED) else Priority.NORMAL
 
 
 def _pods_taken(job: Job, pods: Sequence[Pod]) -> tuple[Note, ...]:
