@@ -184,6 +184,13 @@ class CustomResourceClient(JobClient):
             await self.start()
         return self._has_managed_by
 
+    async def report(self, job: Job, update: StatusUpdate) -> Job | None:
+        if job.record is None and job.handover and job.handover.record == update.record:
+            # This first pass has stored the record in the handover. That write brings on another
+            # pass, which knows the job's new generation and usually Kueue's answer too.
+            return replace(job, record=update.record)
+        return await super().report(job, update)
+
     async def _write_status(self, job: Job, update: StatusUpdate) -> bytes | None:
         expected = self._stores_admission
         answer = await super()._write_status(job, replace(update, stores_admission=expected))

@@ -63,6 +63,19 @@ def test_jobs_spill_to_the_second_worker_and_then_wait_and_people_can_follow(fle
     assert team.runs("c") is team.workers[listed["a"]]
 
 
+@every_kind
+def test_a_new_job_gets_no_status_that_its_handover_has_outdated(fleet, team, kind):
+    team.uses(kind)
+    team.queues(workers=(0, 0))
+    created = team.submit()["metadata"]["resourceVersion"]
+    team.manager.reaches("PendingAdmission", reason="WaitingForWorker")
+
+    versions = fleet.manager.client.watch(kind.api, team.name, since=created)
+    first = next(each["object"] for each in versions if "status" in each["object"])
+    assert first["status"]["observedGeneration"] == first["metadata"]["generation"] == 2
+    assert len(team.manager.event("PendingAdmission")) == 1
+
+
 def test_growth_is_asked_of_the_worker_alone(team):
     team.queues(workers=(6, 0))
     team.submit(conf={"spark.dynamicAllocation.enabled": "true", "spark.executor.instances": "2"})
