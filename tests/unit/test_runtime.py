@@ -42,12 +42,13 @@ async def test_keys_come_by_priority_then_in_order_and_only_once():
     assert await drain(queue) == ["c", "d", "a", "b"]
 
 
-async def test_a_burst_costs_another_group_one_turn_whatever_its_priority():
-    for burst in (Priority.URGENT, Priority.NORMAL, Priority.BULK):
+@pytest.mark.parametrize("other", [Priority.BULK, Priority.QUEUED])
+async def test_a_burst_costs_another_group_one_turn_whatever_its_priority(other):
+    for burst in (Priority.URGENT, Priority.NORMAL, Priority.BULK, Priority.QUEUED):
         queue = WorkQueue(group_of=lambda key: key[0])
         for number in range(5000):
             queue.add(f"a{number}", burst)
-        queue.add("b", Priority.QUEUED)
+        queue.add("b", other)
         assert [(await queue.take()).key for _ in range(3)] == ["a0", "b", "a1"]
 
 
