@@ -85,8 +85,7 @@ class Workers(Generic[K]):
             log.exception("reconcile failed", key=str(work.key))
         else:
             self.queue.forgive(work.key)
-            if delay is not None:
-                self.queue.add_after(work.key, delay)
+            self.queue.set_deadline(work.key, delay)
             return "ok"
         self.queue.add_after(work.key, min(self.queue.backoff(work.key), within), work.priority)
         return result

@@ -38,7 +38,10 @@ class WorkQueue(Generic[K]):
         self._held: set[K] = set()
         # Exactly the keys that are wanted and not held.
         self._lanes = Lanes(group_of)
+        # Passes that are needed already, and have been put off.
         self._timers: dict[K, _Timer] = {}
+        # Passes that time alone will make necessary.
+        self._deadlines: dict[K, asyncio.Handle] = {}
         self._failures: dict[K, int] = {}
         self._first_backoff = first_backoff
         self._max_backoff = max_backoff
@@ -73,6 +76,16 @@ class WorkQueue(Generic[K]):
             timer.handle.cancel()
             when, priority = min(when, timer.when), min(priority, timer.priority)
         self._timers[key] = _Timer(loop.call_at(when, self.add, key, priority), when, priority)
+
+    def set_deadline(self, key: K, delay: float | None) -> None:
+        """Ask for a pass in `delay` seconds, in place of the key's last deadline.
+
+        Earlier passes keep their own priority, since nothing is due until then.
+        """
+        if last := self._deadlines.pop(key, None):
+            last.cancel()
+        if delay is not None:
+            self._deadlines[key] = asyncio.get_running_loop().call_later(delay, self.add, key)
 
     def backoff(self, key: K) -> float:
         """Count a failure, and return how long to wait before the next try."""

@@ -117,6 +117,33 @@ async def test_delays_merge_to_the_earlier_time_and_the_higher_priority():
     assert (await queue.take()).priority is Priority.URGENT
 
 
+async def test_a_deadline_does_not_raise_the_priority_of_earlier_passes():
+    queue, priorities = WorkQueue(), []
+
+    async def reconcile(_):
+        return 3600 if len(priorities) < 2 else queue.close()
+
+    def note(work, *_):
+        priorities.append(work.priority)
+        queue.add(work.key, Priority.QUEUED)
+
+    queue.add("a", Priority.BULK)
+    await Workers(queue, reconcile, general=1, reserved=0, observer=note).run()
+    assert priorities == [Priority.BULK, Priority.QUEUED, Priority.QUEUED]
+
+
+async def test_a_deadline_holds_until_it_is_replaced():
+    queue = WorkQueue()
+    for key, delays in {"withdrawn": (0, None), "moved": (0, 3600), "kept": (0,)}.items():
+        for delay in delays:
+            queue.set_deadline(key, delay)
+    queue.add("kept", Priority.BACKGROUND)
+    queue.done((await queue.take()).key)  # a pass that fails sets no new one
+
+    due = await queue.take()
+    assert (due.key, due.priority, waiting(queue)) == ("kept", Priority.NORMAL, 0)
+
+
 def test_backoff_doubles_per_key_up_to_its_limit_and_is_forgiven():
     queue = WorkQueue(first_backoff=1, max_backoff=8)
     for limit in (1, 2, 4, *[8] * 2000):
