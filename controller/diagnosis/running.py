@@ -87,6 +87,16 @@ class Evidence:
             if pod.live and not pod.spark_ready and GATE not in pod.gates:
                 yield _called(pod), pod
 
+    def told_by_events(self) -> Iterator[Pod]:
+        """The starting pods of which an Event can say more than their own status does.
+
+        A scheduler that finds no node says so in a condition, and a kubelet's Events matter only
+        until the containers have been created.
+        """
+        for _, pod in self.starting():
+            if pod.status.phase == "Pending" and (pod.bound or not pod.status.conditions):
+                yield pod
+
     def age(self, pod: Pod) -> float:
         return self.now - pod.metadata.created
 

@@ -22,8 +22,8 @@ async def take_readings(reader: Reader, evidence: Evidence) -> Readings:
     """Only those that could explain what the evidence shows."""
     driver, at = evidence.driver, clock.now()
     namespace = driver.metadata.namespace
-    starting = islice((pod.metadata.uid for _, pod in evidence.starting()), _PODS_ASKED_ABOUT)
-    events = await read_events(reader, namespace, list(starting))
+    asked_about = islice(evidence.told_by_events(), _PODS_ASKED_ABOUT)
+    events = await read_events(reader, namespace, [pod.metadata.uid for pod in asked_about])
     if not evidence.lacks_executors:
         return Readings(at, events)
     quotas = await reader.items(RESOURCE_QUOTA, namespace, read_quota) or ()

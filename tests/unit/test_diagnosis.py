@@ -22,9 +22,9 @@ from statemachine.record import QueueRef, Record, State
 READY = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
 
 
-def pod(status, **metadata):
-    spec = {"serviceAccountName": "spark", "nodeName": "node"}
-    metadata |= {"uid": "u"}
+def pod(status, node="node", **metadata):
+    spec = {"serviceAccountName": "spark", "nodeName": node}
+    metadata = {"uid": "u"} | metadata
     return read_pod(json.dumps({"metadata": metadata, "spec": spec, "status": status}).encode())
 
 
@@ -65,6 +65,20 @@ def test_sparks_own_volume_may_be_late_for_a_moment(lasted, reason):
         Evidence(lasted, pod({"phase": "Pending"}), readings=Readings(lasted, [event]))
     )
     assert (finding and finding.reason) == reason
+
+
+def test_events_are_read_only_for_pods_whose_status_may_not_say_enough():
+    def pending(scheduled):
+        return {"phase": "Pending", "conditions": [{"type": "PodScheduled", "status": scheduled}]}
+
+    executors = [
+        pod(pending("False"), node="", uid="unschedulable"),
+        pod({"phase": "Pending"}, node="", uid="unseen by a scheduler"),
+        pod(pending("True"), uid="on its node"),
+        pod({"phase": "Running"}, uid="started"),
+    ]
+    asked_about = Evidence(0, pod(READY), executors).told_by_events()
+    assert [each.metadata.uid for each in asked_about] == ["unseen by a scheduler", "on its node"]
 
 
 @pytest.mark.parametrize(
