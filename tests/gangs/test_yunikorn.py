@@ -14,6 +14,7 @@ from tests.support.gangs import (
     task_groups,
 )
 from tests.support.kinds import APACHE, CLUSTER, KUBEFLOW, POD
+from tests.support.webhook import conflicting
 
 ANNOTATION = f"spark.kubernetes.driver.annotation.{YUNIKORN}"
 
@@ -139,6 +140,27 @@ def refuse_placeholders(tenant, group):
     probe = {"metadata": {"name": f"tg-{group}-probe"}, "spec": spec}
     path = f"/api/v1/namespaces/{tenant.name}/pods?dryRun=All"
     tenant.wait("the policy", lambda: name in tenant.client.http.post(path, json=probe).text)
+
+
+def test_a_job_asks_again_at_once_when_a_busy_quota_turns_placeholders_away(
+    yunikorn, tenant, cluster
+):
+    yunikorn.queue(cpu=10)
+    tenant.limit(pods="20")
+    with conflicting(cluster, tenant, "spark-executor", times=3):
+        yunikorn.submit()
+        tenant.runs(attempt=0)
+
+    assert "PlaceholdersNotAllowed" not in str(tenant.events())
+
+
+def test_a_job_stops_asking_when_the_refusals_do_not_end(yunikorn, tenant):
+    yunikorn.queue(cpu=10)
+    tenant.limit(pods="20")
+    refuse_placeholders(tenant, "spark-executor")
+    yunikorn.submit()
+
+    tenant.reaches("PendingAdmission", reason="PlaceholdersNotAllowed", attempt=0)
 
 
 def test_a_gate_mode_job_is_not_lost_when_a_quota_may_have_refused_one_placeholder(

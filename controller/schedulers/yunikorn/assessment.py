@@ -40,6 +40,10 @@ _STANDOFF = 5
 _FOR_PLACEHOLDERS = 30
 _LATELY = 300
 
+# How often YuniKorn may fail to create a job's placeholders before the job waits to ask again.
+# Once can be another pod that has just filled a ResourceQuota.
+_FAILURES_IGNORED, _FAILURES_IGNORED_IF_BUSY = 1, 5
+
 _REFUSED = causes.PLACEHOLDERS_NOT_ALLOWED.about(
     detail="it could not create them, and only its log says why"
 )
@@ -193,6 +197,7 @@ class Assessment:
         failed = any(event.action == causes.CREATE_FAILED for event in self._events(driver))
         progress = Progress(self.job, driver, self.application, policy, self.memory.timers, failed)
         if self.launched:
+            self.memory.refusals = 0
             return self._running(progress)
         if driver.live and progress.hard and (verdict := self._while_recovering(driver)):
             return verdict
@@ -236,19 +241,32 @@ class Assessment:
         if not self.can_ask_again:
             return self._without_gang(driver)
         if progress.creation_failed and driver.metadata.uid != memory.refused:
-            # Once can be another pod that has just filled a ResourceQuota.
-            memory.refused_at = memory.timers.now if memory.refused else memory.refused_at
-            memory.refused = driver.metadata.uid
+            self._count_refusal(driver)
         return self._expired(causes.PLACEHOLDER_LOST)
+
+    def _count_refusal(self, driver: Pod) -> None:
+        memory = self.memory
+        memory.refused, memory.refusals = driver.metadata.uid, memory.refusals + 1
+        ignored = _FAILURES_IGNORED_IF_BUSY if self._quota_is_busy else _FAILURES_IGNORED
+        if memory.refusals > ignored:
+            memory.refused_at = memory.timers.now
+
+    @property
+    def _quota_is_busy(self) -> bool:
+        """Then a refusal can be chance, and YuniKorn does not try again.
+
+        A ResourceQuota turns a pod away with a conflict when others are created at the same moment.
+        """
+        watched = self.watched
+        return any(watched.quotas) and self.memory.timers.now < watched.newest_placeholder + _LATELY
 
     def _without_gang(self, driver: Pod) -> _Verdict:
         """A driver that is the job starts as soon as it has a node, and stopping it loses the job.
 
-        So it goes on where the refusal can have been chance: a ResourceQuota turns a pod away when
-        others are created at the same moment, and YuniKorn does not try again.
+        So it goes on where the refusal can have been chance.
         """
-        watched, memory = self.watched, self.memory
-        if any(watched.quotas) and memory.timers.now < watched.newest_placeholder + _LATELY:
+        memory = self.memory
+        if self._quota_is_busy:
             memory.without_gang = True
         if not memory.without_gang:
             return _Verdict(self._reservation(), rejection=_REFUSED)

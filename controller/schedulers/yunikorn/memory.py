@@ -44,5 +44,6 @@ class Memory:
     had_placeholders: str = ""  # the UID of the last driver that was seen with some
     failure: tuple[str, str, str] | None = None  # an application, and YuniKorn's reason and message
     refused: str = ""  # the UID of the last driver whose placeholders YuniKorn failed to create
-    refused_at: float = -NEVER  # when that last happened again
+    refusals: int = 0  # such drivers since the job was last admitted
+    refused_at: float = -NEVER  # when there last were too many of them for chance
     without_gang: bool = False  # its only driver has lost its placeholders by chance
