@@ -1,5 +1,8 @@
 """Jobs that come back from a backup, as Velero restores them."""
 
+import math
+import time
+
 import pytest
 
 from tests.support.jobs import holds
@@ -37,9 +40,12 @@ def restore(tenant, kind, stored):
 
 
 def lose_everything(tenant):
+    """A creation time has whole seconds, and no real restore comes in the second of its backup."""
+    next_second = math.ceil(time.time())
     for job in tenant.jobs():
         tenant.delete(tenant.kind.api, job["metadata"]["name"])
     tenant.wait("all to go", lambda: not any(map(tenant.items, CHILDREN)))
+    tenant.wait("the next second", lambda: time.time() >= next_second)
 
 
 @pytest.mark.parametrize("kind", [APACHE, KUBEFLOW, CLUSTER], ids=lambda kind: kind.name)
