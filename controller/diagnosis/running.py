@@ -94,7 +94,9 @@ class Evidence:
         until the containers have been created.
         """
         for _, pod in self.starting():
-            if pod.status.phase == "Pending" and (pod.bound or not pod.status.conditions):
+            scheduled = pod.status.condition("PodScheduled")
+            unschedulable = scheduled is not None and scheduled.status == "False"
+            if pod.status.phase == "Pending" and not unschedulable:
                 yield pod
 
     def age(self, pod: Pod) -> float:
