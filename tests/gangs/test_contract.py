@@ -223,9 +223,19 @@ def test_deleting_leaves_nothing_whether_running_or_waiting(kind, scheduler, ten
     tenant.wait("the pods to go", lambda: not tenant.items("Pod"))
 
 
+def shows_its_whole_gang(kind, status):
+    """Changes to executors reach the status a moment later."""
+    if kind is CONNECT:
+        return status.get("executors") == {"running": 2}
+    if kind is KUBEFLOW:
+        return list(status.get("executorState", {}).values()) == ["RUNNING"] * 2
+    return status["admission"]["stage"] == "HEALTHY"
+
+
 @for_kinds(*KINDS, POD)
 def test_a_restarted_controller_writes_nothing(kind, controller, scheduler, tenant):
     fill(scheduler, tenant)
+    tenant.wait("a settled status", lambda: shows_its_whole_gang(kind, tenant.status("holder")))
     tenant.wait(
         "readiness",
         lambda: scheduler.name != "kueue" or "Started" in str(tenant.workload("holder")),
