@@ -68,7 +68,7 @@ class WorkQueue(Generic[K]):
             self._lanes.add(key, priority)
             self._changed.set()
 
-    def add_after(self, key: K, delay: float, priority: Priority = Priority.NORMAL) -> None:
+    def add_after(self, key: K, delay: float, priority: Priority) -> None:
         """Ask for a pass in `delay` seconds. An earlier pass takes its place, and its priority."""
         loop = asyncio.get_running_loop()
         when = loop.time() + delay

@@ -95,7 +95,7 @@ async def test_a_key_that_changes_while_held_runs_once_more_afterwards():
 
 async def test_the_queue_is_busy_until_its_last_pass_has_ended():
     queue = WorkQueue()
-    queue.add_after("later", 3600)
+    queue.add_after("later", 3600, Priority.NORMAL)
     assert not queue.busy()
     queue.add("a")
     assert queue.busy()
@@ -109,7 +109,7 @@ async def test_delays_merge_to_the_earlier_time_and_the_higher_priority():
     queue = WorkQueue()
     queue.add_after("a", 3600, Priority.URGENT)
     queue.add_after("a", 0, Priority.BULK)
-    queue.add_after("a", 7200)
+    queue.add_after("a", 7200, Priority.NORMAL)
     assert (await queue.take()).priority is Priority.URGENT
 
     queue.add_after("b", 3600, Priority.URGENT)
