@@ -1,6 +1,5 @@
 """How `sparkgate plan` prints its plans, and its summary of them."""
 
-import yaml
 from rich.console import Console
 from rich.padding import Padding
 from rich.table import Table
@@ -8,6 +7,7 @@ from rich.table import Table
 from controller.cli.output import printable
 from controller.inspection.migration import NamespaceSummary, by_finding
 from controller.inspection.plans import Plan
+from controller.kube.documents import write_documents
 from controller.kube.quantities import describe_amounts, format_amounts, times, total
 
 _NAMES_SHOWN = 5
@@ -40,9 +40,7 @@ def show_plan(console: Console, plan: Plan, *, objects: bool) -> None:
         console.print(printable(f"  Warning: {warning}"), style="yellow")
     console.print()
     if objects:
-        console.print(
-            yaml.dump_all(plan.objects, Dumper=_Dumper, explicit_start=True, sort_keys=False)
-        )
+        console.print(write_documents(plan.objects))
 
 
 def show_summary(console: Console, summary: NamespaceSummary) -> None:
@@ -61,8 +59,3 @@ def show_summary(console: Console, summary: NamespaceSummary) -> None:
                 names.append(f"{len(affected) - _NAMES_SHOWN} more")
             console.print(printable(f"  {title}: {', '.join(names)}"), style=colour)
             console.print(printable(f"    {finding}"))
-
-
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: object) -> bool:
-        return True

@@ -34,7 +34,17 @@ def read_objects(source: BinaryIO) -> list[Json]:
         raise NoObjectsError("it is empty")
     if not any(map(_may_hold_objects, documents)):
         raise NoObjectsError(_NO_OBJECT)
+    _make_whole_numbers_integers(documents)
     return list(_objects(documents))
+
+
+def _make_whole_numbers_integers(values: Any) -> None:
+    """As kubectl does. Helm writes 2592000 as 2.592e+06, also where a field takes an integer."""
+    for key, value in values.items() if isinstance(values, dict) else enumerate(values):
+        if isinstance(value, dict | list):
+            _make_whole_numbers_integers(value)
+        elif isinstance(value, float) and value.is_integer() and abs(value) < 2**63:
+            values[key] = int(value)
 
 
 def _may_hold_objects(document: object) -> bool:

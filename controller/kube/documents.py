@@ -1,15 +1,16 @@
-"""Reads YAML and JSON the way kubectl does, within limits that bound the time and the memory."""
+"""Reads and writes files as kubectl does, within limits that bound the time and the memory."""
 
 import json
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import yaml
 
 from controller.kube.objects import Json
+from controller.kube.scalars import NEEDS_QUOTES, read_number
 
 MAX_DEPTH = 64
 MAX_VALUES = 2_000_000  # with aliases expanded
@@ -19,9 +20,9 @@ _TAG = "tag:yaml.org,2002:"
 _JSON_TAGS = {None, "!"} | {
     f"{_TAG}{tag}" for tag in ["str", "int", "float", "bool", "null", "map", "seq"]
 }
+_TEXT_UNLESS_A_NUMBER = {f"{_TAG}{tag}" for tag in ["int", "float", "timestamp", "value"]}
 _TOO_COMPLEX = f"it nests deeper than {MAX_DEPTH} levels, or has over {MAX_VALUES:,} values"
 _TOO_ALIASED = f"with its aliases it has over {MAX_VALUES:,} values, or grows by over 4 MiB"
-_NUMBER_LIMIT = 100  # characters
 _NO_NUMBER = "it has a number that JSON cannot hold; put it in quotes"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # What comes along when a manifest is pasted, and breaks it.
@@ -40,14 +41,16 @@ class _Loader(yaml.CSafeLoader):
     """PyYAML, but without the YAML 1.1 oddities that kubectl does not share."""
 
     def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
-        tag: str = super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
-        plain = kind is yaml.ScalarNode and implicit[0]
-        if plain and re.fullmatch(r"[-+]?[0-9]+(\.[0-9]*)?[eE][-+]?[0-9]+", value):
+        is_unquoted = kind is yaml.ScalarNode and implicit[0]
+        if is_unquoted and read_number(value) is not None:
             return f"{_TAG}float"
-        # To kubectl 2026-01-31, 12:30 and = are text, and not a date, a number and an error.
-        if tag in (f"{_TAG}timestamp", f"{_TAG}value") or (plain and ":" in value):
-            return f"{_TAG}str"
-        return tag
+        tag: str = super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
+        return f"{_TAG}str" if tag in _TEXT_UNLESS_A_NUMBER else tag
+
+    def construct_number(self, node: yaml.ScalarNode) -> int | float:
+        if (number := read_number(self.construct_scalar(node))) is None:
+            raise DocumentError(_NO_NUMBER)
+        return number
 
     def construct_map(self, node: yaml.MappingNode) -> Iterator[Json]:
         keys = [
@@ -62,7 +65,19 @@ class _Loader(yaml.CSafeLoader):
         content.update(self.construct_mapping(node))  # type: ignore[arg-type]
 
 
+_Loader.add_constructor(f"{_TAG}int", _Loader.construct_number)
+_Loader.add_constructor(f"{_TAG}float", _Loader.construct_number)
 _Loader.add_constructor(f"{_TAG}map", _Loader.construct_map)
+_Loader.add_constructor(f"{_TAG}merge", lambda _, node: node.value)  # << anywhere but as a key
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+
+# PyYAML quotes the text that it would resolve to another tag.
+_Dumper.add_implicit_resolver(f"{_TAG}float", NEEDS_QUOTES, None)
 
 
 class _WithRepeatedKeys(dict[str, Any]):
@@ -94,6 +109,10 @@ def read_documents(data: bytes, max_values: int = MAX_VALUES) -> list[Any]:
     documents = _parse(data, max_values)
     _check_content(documents)
     return documents
+
+
+def write_documents(documents: Iterable[Json]) -> str:
+    return yaml.dump_all(documents, Dumper=_Dumper, explicit_start=True, sort_keys=False)
 
 
 def _parse(data: bytes, max_values: int) -> list[Any]:
@@ -142,10 +161,10 @@ def _check_events(data: bytes, max_values: int) -> None:
             size = sizes.get(event.anchor, size)
             aliased += size[1]
         elif isinstance(event, yaml.ScalarEvent):
-            _check_tag(event.tag, event.value)
+            _check_tag(event.tag)
             size = sizes[event.anchor] = (1, len(event.value) + 1)
         elif isinstance(event, yaml.CollectionStartEvent):
-            _check_tag(event.tag, "")
+            _check_tag(event.tag)
             open_collections.append((event.anchor, values, length))
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, values_before, length_before = open_collections.pop()
@@ -157,11 +176,9 @@ def _check_events(data: bytes, max_values: int) -> None:
             raise DocumentError(_TOO_ALIASED)
 
 
-def _check_tag(tag: str | None, value: str) -> None:
+def _check_tag(tag: str | None) -> None:
     if tag not in _JSON_TAGS:
         raise DocumentError("it has a YAML tag that JSON cannot hold, such as !!binary; remove it")
-    if tag in (f"{_TAG}int", f"{_TAG}float") and len(value) > _NUMBER_LIMIT:
-        raise DocumentError(_NO_NUMBER)
 
 
 def _check_content(value: object, depth: int = 0) -> None:

@@ -5,8 +5,8 @@ import json
 
 import httpx
 import pytest
-import yaml
 
+from controller.kube.documents import write_documents
 from tests.support import commands
 from tests.support.jobs import application, kubeflow_application
 from tests.support.kinds import APACHE, CLIENT, KINDS, KUBEFLOW, POD
@@ -50,7 +50,7 @@ class Engineer:
 
     def saves(self, *manifests):
         path = self._directory / "job.yaml"
-        path.write_text(yaml.dump_all(manifests))
+        path.write_text(write_documents(manifests))
         return path
 
 

@@ -45,6 +45,8 @@ def entries(content, *flags):
         json.dumps([yaml.safe_load(PI)]),
         yaml.dump({"apiVersion": "v1", "kind": "List", "items": [yaml.safe_load(PI)]}),
         PI + "    spark.day: 2026-01-31\n    spark.time: 12:30\n    spark.sign: =\n  proxyUser:\n",
+        PI.replace("  labels:\n", "  labels:\n    commit: 123e4567\n"),
+        PI + "  applicationTolerations:\n    resourceRetainDurationMillis: 2.592e+06\n",
         PI.replace(
             "  name: pi\n", "  name: pi\n  uid: abc\n  creationTimestamp: 2026-01-01T00:00:00Z\n"
         ),
@@ -58,6 +60,8 @@ def entries(content, *flags):
         "array",
         "list",
         "text-to-kubectl",
+        "commit",
+        "number-from-helm",
         "exported",
     ],
 )
