@@ -154,6 +154,22 @@ def test_a_job_asks_again_at_once_when_a_busy_quota_turns_placeholders_away(
     assert "PlaceholdersNotAllowed" not in str(tenant.events())
 
 
+def test_refusals_before_an_admission_do_not_count_against_the_next_attempt(
+    yunikorn, tenant, cluster
+):
+    yunikorn.queue(cpu=10)
+    config = {"restartPolicy": "OnFailure", "maxRestartAttempts": 1, "restartBackoffMillis": 0}
+    with conflicting(cluster, tenant, "spark-executor", times=1):
+        yunikorn.submit(applicationTolerations={"restartConfig": config})
+        tenant.runs(attempt=0)
+
+    with conflicting(cluster, tenant, "spark-executor", times=1):
+        tenant.end_driver(exit_code=1)
+        tenant.runs(attempt=1)
+
+    assert "PlaceholdersNotAllowed" not in str(tenant.events())
+
+
 def test_a_job_stops_asking_when_the_refusals_do_not_end(yunikorn, tenant):
     yunikorn.queue(cpu=10)
     tenant.limit(pods="20")
