@@ -63,6 +63,18 @@ def with_handover(job: Job) -> Job:
     return _on_manager(job, handover) if handover else job
 
 
+def with_revision_as_sent(job: Job) -> Job:
+    """For a parsed job on the manager. What a worker's webhooks change in its copy is no edit."""
+    handover, record = job.handover, job.record
+    if not (handover and record and job.is_on_worker):
+        return job
+    # An edit can reach the worker ahead of its handover. Then only the worker's digest is right.
+    sent = replace(handover.record.revision, generation=handover.generation)
+    if record.revision.generation != sent.generation or job.revision.digest != sent.digest:
+        return job
+    return replace(job, record=replace(record, revision=sent))
+
+
 def _has_another_jobs_status(job: Job) -> bool:
     """MultiKueue goes by name, so a job can get the status of a deleted one that had its name."""
     dispatch = job.record.dispatch if job.record else ""
@@ -80,9 +92,10 @@ def _read(job: Job) -> Handover | None:
 
 
 def _on_worker(job: Job, handover: Handover | None) -> Job:
-    if handover:  # the status is read on the manager, beside that cluster's generation
-        generation = handover.generation + job.metadata.generation - 1
-        job = replace(job, metadata=msgspec.structs.replace(job.metadata, generation=generation))
+    if handover:
+        # The status is read on the manager, which would take any other generation for an edit.
+        metadata = msgspec.structs.replace(job.metadata, generation=handover.generation)
+        job = replace(job, metadata=metadata)
     if job.record or job.foreign:
         return job
     first = Record.submitted(job.metadata.created)
@@ -103,14 +116,16 @@ def _on_manager(job: Job, handover: Handover) -> Job:
     job, record, own = replace(job, handover=handover), job.record, handover.record
     if record and not record.dispatch and record.since >= own.since:
         return job
-    if record and (record.dispatch == handover.id or _is_late_success(record, own)):
+    if record and (record.dispatch == handover.id or _is_late_success(record, handover)):
         return replace(job, record=replace(record, queue=own.queue, command=own.command))
     # The status is that of an earlier worker, or has not been written yet.
     return replace(job, record=own, must_rewrite=True, foreign=None, inherited=None)
 
 
-def _is_late_success(record: Record, own: Record) -> bool:
+def _is_late_success(record: Record, handover: Handover) -> bool:
     """A worker that was cut off has finished the very work that the job is still to do."""
-    same_work = (record.revision.digest, record.command) == (own.revision.digest, own.command)
+    own, ran = handover.record, record.revision
+    same_spec = ran.generation == handover.generation or ran.digest == own.revision.digest
+    same_work = same_spec and record.command == own.command
     succeeded_there = bool(record.dispatch) and record.outcome is Outcome.SUCCEEDED
     return succeeded_there and own.outcome is None and same_work

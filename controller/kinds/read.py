@@ -5,7 +5,7 @@ from dataclasses import replace
 from controller.diagnosis.setup import DEFAULTS_NOT_APPLIED, LAUNCHED_ELSEWHERE, UNREADABLE_STATUS
 from controller.job.defaults import NO_DEFAULTS, Defaults
 from controller.job.errors import InvalidJobError, read_count
-from controller.job.handover import with_handover
+from controller.job.handover import with_handover, with_revision_as_sent
 from controller.job.job import Job, StoredJob, TimelineEntry
 from controller.job.metadata import ADMISSION_TIMEOUT
 from controller.job.record import UNREADABLE, read_record
@@ -34,7 +34,10 @@ def read_job(kind: Kind, stored: StoredJob, defaults: Defaults = NO_DEFAULTS) ->
     job = read_unparsed(kind, stored)
     if job.foreign is UNREADABLE_STATUS:
         return job
-    job = _with_timeouts(job)
+    return with_revision_as_sent(_parse(kind, _with_timeouts(job), defaults))
+
+
+def _parse(kind: Kind, job: Job, defaults: Defaults) -> Job:
     if defaults == NO_DEFAULTS:
         return kind.parse(job)
     parsed = kind.parse(replace(job, defaults=defaults))

@@ -119,6 +119,11 @@ class Team:
         return worker
 
     def ends(self, state, job="job", **conditions):
+        """The state must outlast the worker, since the manager decides anew once it is back."""
+        self.manager.reaches(state, job, **conditions)
+        self.manager.wait(
+            "its return", lambda: "dispatch" not in self.manager.status(job)["admission"]
+        )
         status = self.manager.reaches(state, job, **conditions)
         for worker in self.workers.values():
             worker.wait("its copy to go", lambda w=worker: not (w.workload(job) or w.pods(job)))

@@ -128,6 +128,30 @@ def test_an_edit_runs_a_kubeflow_job_again_and_so_does_a_rerun_after_its_end(tea
     team.ran(3)
 
 
+@pytest.mark.parametrize("when", ["before its launch", "while it runs"])
+def test_a_change_to_the_workers_copy_is_no_edit_of_the_job(fleet, team, when):
+    team.uses(KUBEFLOW)
+    team.queues(workers=(3, 0))
+    worker, change = team.workers[WORKERS[0]], {"sparkConf": {"spark.site": "west"}}
+    if when == "before its launch":  # as a mutating webhook would
+        with fleet.controllers[WORKERS[0]].down():
+            team.submit()
+            worker.wait("the copy", worker.jobs)
+            worker.edit(**change)
+        team.runs()
+    else:
+        team.submit()
+        team.runs().edit(**change)
+
+    team.manager.edit(timeToLiveSeconds=3600)
+    worker.end_driver(0)
+    team.ends("Succeeded", attempt=0)
+    team.ran(1)
+
+    team.manager.edit(sparkConf={"spark.executor.instances": "1"})
+    team.runs(attempt=1, executors=1)
+
+
 @pytest.mark.parametrize("side", ["manager", "worker"])
 def test_a_preempted_job_stops_first_and_then_runs_where_there_is_room(team, side):
     team.queues(manager=3 if side == "manager" else 100, workers=(3, 0), **PREEMPTS)
