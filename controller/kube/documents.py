@@ -20,9 +20,11 @@ _TAG = "tag:yaml.org,2002:"
 _JSON_TAGS = {None, "!"} | {
     f"{_TAG}{tag}" for tag in ["str", "int", "float", "bool", "null", "map", "seq"]
 }
+_UNQUOTED_NUMBER = "!number"  # a tag of our own, so that !!int and !!float keep their checks
 _TEXT_UNLESS_A_NUMBER = {f"{_TAG}{tag}" for tag in ["int", "float", "timestamp", "value"]}
 _TOO_COMPLEX = f"it nests deeper than {MAX_DEPTH} levels, or has over {MAX_VALUES:,} values"
 _TOO_ALIASED = f"with its aliases it has over {MAX_VALUES:,} values, or grows by over 4 MiB"
+_NUMBER_LIMIT = 100  # characters
 _NO_NUMBER = "it has a number that JSON cannot hold; put it in quotes"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # What comes along when a manifest is pasted, and breaks it.
@@ -43,14 +45,9 @@ class _Loader(yaml.CSafeLoader):
     def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
         is_unquoted = kind is yaml.ScalarNode and implicit[0]
         if is_unquoted and read_number(value) is not None:
-            return f"{_TAG}float"
+            return _UNQUOTED_NUMBER
         tag: str = super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
         return f"{_TAG}str" if tag in _TEXT_UNLESS_A_NUMBER else tag
-
-    def construct_number(self, node: yaml.ScalarNode) -> int | float:
-        if (number := read_number(self.construct_scalar(node))) is None:
-            raise DocumentError(_NO_NUMBER)
-        return number
 
     def construct_map(self, node: yaml.MappingNode) -> Iterator[Json]:
         keys = [
@@ -65,8 +62,7 @@ class _Loader(yaml.CSafeLoader):
         content.update(self.construct_mapping(node))  # type: ignore[arg-type]
 
 
-_Loader.add_constructor(f"{_TAG}int", _Loader.construct_number)
-_Loader.add_constructor(f"{_TAG}float", _Loader.construct_number)
+_Loader.add_constructor(_UNQUOTED_NUMBER, lambda _, node: read_number(node.value))
 _Loader.add_constructor(f"{_TAG}map", _Loader.construct_map)
 _Loader.add_constructor(f"{_TAG}merge", lambda _, node: node.value)  # << anywhere but as a key
 
@@ -77,7 +73,7 @@ class _Dumper(yaml.SafeDumper):
 
 
 # PyYAML quotes the text that it would resolve to another tag.
-_Dumper.add_implicit_resolver(f"{_TAG}float", NEEDS_QUOTES, None)
+_Dumper.add_implicit_resolver(_UNQUOTED_NUMBER, NEEDS_QUOTES, None)
 
 
 class _WithRepeatedKeys(dict[str, Any]):
@@ -161,10 +157,10 @@ def _check_events(data: bytes, max_values: int) -> None:
             size = sizes.get(event.anchor, size)
             aliased += size[1]
         elif isinstance(event, yaml.ScalarEvent):
-            _check_tag(event.tag)
+            _check_tag(event.tag, event.value)
             size = sizes[event.anchor] = (1, len(event.value) + 1)
         elif isinstance(event, yaml.CollectionStartEvent):
-            _check_tag(event.tag)
+            _check_tag(event.tag, "")
             open_collections.append((event.anchor, values, length))
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, values_before, length_before = open_collections.pop()
@@ -176,9 +172,11 @@ def _check_events(data: bytes, max_values: int) -> None:
             raise DocumentError(_TOO_ALIASED)
 
 
-def _check_tag(tag: str | None) -> None:
+def _check_tag(tag: str | None, value: str) -> None:
     if tag not in _JSON_TAGS:
         raise DocumentError("it has a YAML tag that JSON cannot hold, such as !!binary; remove it")
+    if tag in (f"{_TAG}int", f"{_TAG}float") and len(value) > _NUMBER_LIMIT:
+        raise DocumentError(_NO_NUMBER)
 
 
 def _check_content(value: object, depth: int = 0) -> None:

@@ -124,6 +124,8 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1},' * 9}]\n" for n in
         (BOMB, "has over 2,000,000 values"),
         ("[" * 500 + "]" * 500, "nests deeper"),
         ("a: &a [*a]", "nests deeper"),
+        ("a: !!int 1.5", "a value cannot be read"),
+        (f"a: !!float {'1' * 101}", "a number that JSON cannot hold"),
     ],
     ids=[
         "tab",
@@ -135,6 +137,8 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1},' * 9}]\n" for n in
         "aliases",
         "nesting",
         "cycle",
+        "wrong-tag",
+        "long-number",
     ],
 )
 def test_an_unreadable_file_is_one_line(content, problem):
